@@ -1,7 +1,9 @@
-"""The three sizes in which a circuit experiment comes."""
+"""The three sizes in which a circuit experiment comes, and its seeds."""
 
 from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from silico_env.checks import require_choice
 
@@ -28,6 +30,11 @@ def sized(preset: str, sizes: Mapping[str, Settings]) -> dict[str, Any]:
     ]
     notice = f"Against the `paper` preset, this one has {', '.join(changes)}." if changes else ""
     return {"preset": preset, "seeds": range(seeds), "settings": settings, "notice": notice}
+
+
+def own_seeds(count: int, *entropy: int) -> list[int]:
+    """Return seeds for a trial's separate uses, such as its weights, its training and its test."""
+    return np.random.SeedSequence(entropy).generate_state(count).tolist()
 
 
 def _change(name: str, own: Any, paper: Any) -> str:

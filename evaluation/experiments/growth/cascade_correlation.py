@@ -2,14 +2,13 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from scipy.stats import binomtest
 
 from silico_env import agents
 from silico_env.evaluation.experiments import charts
-from silico_env.evaluation.experiments.presets import sized
+from silico_env.evaluation.experiments.presets import own_seeds, sized
 from silico_env.evaluation.study import (
     Claim,
     Experiment,
@@ -47,7 +46,7 @@ def run(trial: Trial) -> list[dict[str, Any]]:
     """Grow until every training string is right. New strings play no part in that."""
     name, settings = trial.condition["grammar"], trial.settings
     grammar, most = GRAMMARS[name], settings["most_units"]
-    seeds = np.random.SeedSequence([trial.seed, [*GRAMMARS].index(name)]).generate_state(3).tolist()
+    seeds = own_seeds(3, trial.seed, [*GRAMMARS].index(name))
     training = grammar.strings(settings["strings"][name], seeds[0])
     new = grammar.strings(settings["test_strings"], seeds[1], exclude=training)
     (inputs, targets), new_inputs = grammar.examples(training), grammar.examples(new)[0]

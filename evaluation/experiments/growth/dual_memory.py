@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from silico_env import agents
 from silico_env.checks import Array
 from silico_env.evaluation.experiments import charts
-from silico_env.evaluation.experiments.presets import sized
+from silico_env.evaluation.experiments.presets import own_seeds, sized
 from silico_env.evaluation.study import (
     Claim,
     Experiment,
@@ -106,7 +106,7 @@ def _classifier(training: Views, test: Views, early: int, seed: int) -> Rows:
 
 def run(trial: Trial) -> Rows:
     """Every method gets the same objects, and is scored on each step of new views of them."""
-    settings, seeds = trial.settings, np.random.SeedSequence(trial.seed).generate_state(4).tolist()
+    settings, seeds = trial.settings, own_seeds(4, trial.seed)
     sizes = {name: settings[name] for name in ("categories", "instances", "dimensions")}
     objects = Objects(**sizes, seed=seeds[0])
     training = objects.views(settings["turns"], settings["steps"], settings["noise"], seeds[1])

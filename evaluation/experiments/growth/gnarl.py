@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from silico_env import agents
 from silico_env.evaluation.experiments import charts
-from silico_env.evaluation.experiments.presets import sized
+from silico_env.evaluation.experiments.presets import own_seeds, sized
 from silico_env.evaluation.study import (
     Claim,
     Experiment,
@@ -50,7 +50,7 @@ def run(trial: Trial) -> list[dict[str, Any]]:
 
     number, settings = trial.condition["language"], trial.settings
     language, generations = TOMITA[number], settings["generations"]
-    seeds = np.random.SeedSequence([trial.seed, number]).generate_state(2).tolist()
+    seeds = own_seeds(2, trial.seed, number)
     strings, labels = language.sample(settings["examples_per_class"], settings["longest"], seeds[0])
     everything, belongs = language.all_strings(settings["longest"])
     gnarl = agents.Gnarl(

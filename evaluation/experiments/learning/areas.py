@@ -18,11 +18,10 @@ from silico_env.evaluation.experiments.learning.lessons import (
     fraction_correct,
     is_learned,
     new_network,
-    own_seeds,
     responses,
     teach,
 )
-from silico_env.evaluation.experiments.presets import Row, sized
+from silico_env.evaluation.experiments.presets import Row, own_seeds, sized
 from silico_env.evaluation.study import verdicts
 from silico_env.evaluation.study.experiment import Claim, Experiment, Plot, Trial, Verdict
 from silico_env.evaluation.study.folder import Study

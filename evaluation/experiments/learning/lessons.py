@@ -30,11 +30,6 @@ def new_network(task: Any, settings: Settings, seed: int, **options: Any) -> Rat
     return agents.RateRNN(task.n_inputs, units, task.n_outputs, seed=seed, **shared, **options)
 
 
-def own_seeds(count: int, *entropy: int) -> list[int]:
-    """Return seeds for a trial's separate uses, such as its weights, its training and its test."""
-    return np.random.SeedSequence(entropy).generate_state(count).tolist()
-
-
 def teach(
     network: RateRNN,
     task: Any,

@@ -14,10 +14,9 @@ from silico_env.cognitive.trials import Trials
 from silico_env.evaluation.experiments.charts import lines, panels
 from silico_env.evaluation.experiments.learning.lessons import (
     new_network,
-    own_seeds,
     teach,
 )
-from silico_env.evaluation.experiments.presets import Row, Settings, sized
+from silico_env.evaluation.experiments.presets import Row, Settings, own_seeds, sized
 from silico_env.evaluation.study import verdicts
 from silico_env.evaluation.study.experiment import Claim, Experiment, Plot, Trial, Verdict
 from silico_env.evaluation.study.folder import Study
