@@ -100,6 +100,11 @@ def labelled(label: str, verdict: Verdict) -> Verdict:
     return Verdict(verdict.outcome, statistic, tuple(f"{label}: {r}" for r in verdict.reasons))
 
 
+def each_of(parts: Mapping[str, Verdict]) -> Verdict:
+    """`all_of` these parts, each `labelled` with its key."""
+    return all_of(*(labelled(label, verdict) for label, verdict in parts.items()))
+
+
 @_inconclusive_without_data
 def ordering(
     data: pd.DataFrame,

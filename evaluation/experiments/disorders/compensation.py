@@ -13,7 +13,13 @@ from silico_env.checks import Array
 from silico_env.evaluation.experiments import charts
 from silico_env.evaluation.experiments.presets import sized
 from silico_env.evaluation.study import Claim, Experiment, Plot, Study, Trial, Verdict, select
-from silico_env.evaluation.study.verdicts import all_of, every_seed, labelled, paired_ordering
+from silico_env.evaluation.study.verdicts import (
+    all_of,
+    each_of,
+    every_seed,
+    labelled,
+    paired_ordering,
+)
 
 if TYPE_CHECKING:
     from silico_env.agents import Hopfield
@@ -120,11 +126,11 @@ def _mean_over_pairs(matrix: Array) -> float:
 
 def _recall_in(table: DataFrame, works: str, *fails: str) -> Verdict:
     bands = {works: (RECALLED, 1.0)} | dict.fromkeys(fails, (-0.1, 0.1))
-    return all_of(
-        *(
-            labelled(state, every_seed(select(table, "overlap", state=state), *band))
+    return each_of(
+        {
+            state: every_seed(select(table, "overlap", state=state), *band)
             for state, band in bands.items()
-        )
+        }
     )
 
 

@@ -12,7 +12,13 @@ from silico_env.agents.sampling.network import SamplingNetwork
 from silico_env.evaluation.experiments import charts
 from silico_env.evaluation.experiments.presets import sized
 from silico_env.evaluation.study import Claim, Experiment, Plot, Study, Trial, Verdict, select
-from silico_env.evaluation.study.verdicts import all_of, every_seed, labelled, paired_ordering
+from silico_env.evaluation.study.verdicts import (
+    all_of,
+    each_of,
+    every_seed,
+    labelled,
+    paired_ordering,
+)
 
 CONTRASTS = (0.0, 0.25, 0.5, 1.0)
 NETWORKS = ["healthy", "autism", "inhibition alone"]
@@ -61,20 +67,17 @@ def run(trial: Trial) -> list[dict[str, Any]]:
 
 def contrast_sharpens(table: DataFrame) -> Verdict:
     orders = {"mean": CONTRASTS[::-1], "SD": CONTRASTS}
-    return all_of(
-        *(
-            labelled(name, paired_ordering(select(table, name, model="healthy"), "contrast", order))
+    return each_of(
+        {
+            name: paired_ordering(select(table, name, model="healthy"), "contrast", order)
             for name, order in orders.items()
-        )
+        }
     )
 
 
 def _raises(table: DataFrame, measure: str, model: str) -> Verdict:
-    def at(contrast: float) -> Verdict:
-        rows = select(table, measure, contrast=contrast)
-        return labelled(f"contrast {contrast}", paired_ordering(rows, "model", (model, "healthy")))
-
-    return all_of(*map(at, CONTRASTS[1:]))
+    rows = {f"contrast {c}": select(table, measure, contrast=c) for c in CONTRASTS[1:]}
+    return each_of({at: paired_ordering(rows[at], "model", (model, "healthy")) for at in rows})
 
 
 def mean_rises(table: DataFrame) -> dict[str, Verdict]:

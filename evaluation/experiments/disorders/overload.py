@@ -13,7 +13,7 @@ from silico_env.evaluation.analyses.recall import OUTCOMES, classify_recall
 from silico_env.evaluation.experiments import charts
 from silico_env.evaluation.experiments.presets import sized
 from silico_env.evaluation.study import Claim, Experiment, Plot, Study, Trial, Verdict, select
-from silico_env.evaluation.study.verdicts import all_of, every_seed, labelled, ordering
+from silico_env.evaluation.study.verdicts import all_of, each_of, every_seed, labelled, ordering
 
 if TYPE_CHECKING:
     from silico_env.agents import Hopfield
@@ -53,13 +53,11 @@ def recall_collapses(table: DataFrame) -> Verdict:
     # A cue overlaps its memory by 0.6, so a network that does nothing gets none correct.
     correct = select(table, "correct", kind="unrelated", flips=EASY)
     bands = {5: (0.95, 1), 10: (0.75, 1), 20: (0, 0.5), 30: (0, 0.05)}
-    return all_of(
-        *(
-            labelled(f"{load} memories", every_seed(correct[correct["memories"] == load], *band))
-            for load, band in bands.items()
-        ),
-        ordering(correct, "memories", (10, 15, 20)),
-    )
+    within = {
+        f"{load} memories": every_seed(correct[correct["memories"] == load], *band)
+        for load, band in bands.items()
+    }
+    return all_of(each_of(within), ordering(correct, "memories", (10, 15, 20)))
 
 
 def parasites_multiply(table: DataFrame) -> Verdict:

@@ -125,7 +125,7 @@ def run(trial: Trial) -> Iterator[Row]:
 
 def for_each_kind(rows: pd.DataFrame, rule: Callable[[pd.DataFrame], Verdict]) -> Verdict:
     kinds = rows.groupby("perturbation", sort=False)
-    return verdicts.all_of(*(verdicts.labelled(str(name), rule(part)) for name, part in kinds))
+    return verdicts.each_of({str(name): rule(part) for name, part in kinds})
 
 
 def dose_0_is_the_control(table: pd.DataFrame) -> Verdict:

@@ -87,7 +87,7 @@ def run(trial: Trial) -> list[dict[str, Any]]:
 
 
 def _each(languages: Iterable[int], rule: Callable[[int], Verdict]) -> Verdict:
-    return verdicts.all_of(*(verdicts.labelled(f"language {n}", rule(n)) for n in languages))
+    return verdicts.each_of({f"language {n}": rule(n) for n in languages})
 
 
 def fitness_never_falls(table: pd.DataFrame) -> Verdict:
@@ -97,9 +97,7 @@ def fitness_never_falls(table: pd.DataFrame) -> Verdict:
 def size_rises_and_falls(table: pd.DataFrame) -> Verdict:
     # In a seed's median language. A fixed topology gets 0.
     parts = {way: per_seed(select(table, f"size_{way}"), "median") for way in ("rises", "falls")}
-    return verdicts.all_of(
-        *(verdicts.labelled(way, verdicts.every_seed(rows, least=1)) for way, rows in parts.items())
-    )
+    return verdicts.each_of({way: verdicts.every_seed(parts[way], least=1) for way in parts})
 
 
 def easy_are_learned(table: pd.DataFrame) -> Verdict:

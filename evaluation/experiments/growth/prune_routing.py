@@ -13,7 +13,7 @@ from silico_env.agents.routing.network import RoutingNetwork
 from silico_env.evaluation.experiments import charts
 from silico_env.evaluation.experiments.presets import sized
 from silico_env.evaluation.study import Claim, Experiment, Plot, Study, Trial, Verdict, select
-from silico_env.evaluation.study.verdicts import all_of, labelled, paired_ordering
+from silico_env.evaluation.study.verdicts import each_of, paired_ordering
 
 SPARSE, *DENSER = BUDGETS = (2.5, 5.0, 10.0)  # links per node
 SIZES: dict[str, dict[str, Any]] = {
@@ -57,11 +57,8 @@ def run(trial: Trial) -> list[dict[str, Any]]:
 def _exceeds(
     table: DataFrame, measure: str, budgets: list[float], orders: list[tuple[str, str]]
 ) -> Verdict:
-    def at(budget: float) -> Verdict:
-        rows = select(table, measure, links_per_node=budget)
-        return labelled(f"{budget:g} links a node", paired_ordering(rows, "method", *orders))
-
-    return all_of(*map(at, budgets))
+    rows = {f"{n:g} links a node": select(table, measure, links_per_node=n) for n in budgets}
+    return each_of({at: paired_ordering(rows[at], "method", *orders) for at in rows})
 
 
 def decreasing_is_best(table: DataFrame) -> dict[str, Verdict]:

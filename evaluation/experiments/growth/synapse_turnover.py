@@ -11,7 +11,12 @@ from silico_env.agents.attractor.patterns import random_patterns
 from silico_env.evaluation.experiments import charts
 from silico_env.evaluation.experiments.presets import sized
 from silico_env.evaluation.study import Claim, Experiment, Plot, Study, Trial, Verdict, select
-from silico_env.evaluation.study.verdicts import all_of, every_seed, labelled, simple_effect
+from silico_env.evaluation.study.verdicts import (
+    all_of,
+    each_of,
+    every_seed,
+    simple_effect,
+)
 
 MODEL = {"initial_degree": 20, "final_degree": 10, "rate": 10, "temperature": 0.7, "alpha": 0.5}
 # What each case changes in MODEL.
@@ -86,11 +91,11 @@ def run(trial: Trial) -> list[dict[str, Any]]:
 
 
 def _within(table: DataFrame, case: str, **bands: tuple[float, float]) -> Verdict:
-    return all_of(
-        *(
-            labelled(f"{case}, {measure}", every_seed(select(table, measure, case=case), *band))
+    return each_of(
+        {
+            f"{case}, {measure}": every_seed(select(table, measure, case=case), *band)
             for measure, band in bands.items()
-        )
+        }
     )
 
 

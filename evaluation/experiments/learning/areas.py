@@ -121,7 +121,7 @@ def cut_gives_chance(table: pd.DataFrame) -> Verdict:
 
 
 def for_each_layout(rule: Any) -> Verdict:
-    return verdicts.all_of(*(verdicts.labelled(f"{n} areas", rule(n)) for n in LAYOUTS))
+    return verdicts.each_of({f"{n} areas": rule(n) for n in LAYOUTS})
 
 
 def draw(study: Study) -> Figure:

@@ -167,13 +167,13 @@ def run(trial: Trial) -> Iterator[Row]:
 
 
 def tasks_are_learned(table: pd.DataFrame) -> Verdict:
-    parts = []
+    parts = {}
     for task in TASKS:
         scores = select(table, "accuracy", task=task)
         trained = verdicts.every_seed(scores[scores["network"] == "trained"], least=KEPT)
         gain = verdicts.paired_ordering(scores, "network", ("trained", "untrained"))
-        parts.append(verdicts.labelled(task, verdicts.all_of(trained, gain)))
-    return verdicts.all_of(*parts)
+        parts[task] = verdicts.all_of(trained, gain)
+    return verdicts.each_of(parts)
 
 
 def at_both_sizes(task: str, rule: Callable[[pd.DataFrame], Verdict]) -> Any:

@@ -229,7 +229,7 @@ def _each_has_a_ring(table: pd.DataFrame) -> Verdict:
         ),
         "untrained gap": verdicts.every_seed(_worst(table, "gap", "none", "min"), least=120),
     }
-    return verdicts.all_of(*(verdicts.labelled(*part) for part in parts.items()))
+    return verdicts.each_of(parts)
 
 
 def _ring_persists(table: pd.DataFrame) -> Verdict:

@@ -17,7 +17,7 @@ from silico_env.evaluation.experiments.soda2023.networks import DIFFERENCES, fli
 from silico_env.evaluation.study import verdicts
 from silico_env.evaluation.study.experiment import Claim, Verdict
 from silico_env.evaluation.study.statistics import select
-from silico_env.evaluation.study.verdicts import all_of, labelled
+from silico_env.evaluation.study.verdicts import each_of
 
 BEHAVIORAL, COGNITIVE = "behavioral_flexibility", "cognitive_flexibility"
 LOWER, MIDDLE, HIGHER = LAYERS = ("layer1", "layer2", "layer3")
@@ -96,19 +96,18 @@ def _test_time_meta_prior(a: Analysis) -> Verdict:
 def _free_generation(a: Analysis) -> Verdict:
     repeats = _ordered("repetition", ("strong", "normal"), ("strong", "weak"))(a)
     varies = _ordered("stochasticity", ("weak", "normal"), ("weak", "strong"))(a)
-    return all_of(labelled("repetition", repeats), labelled("stochasticity", varies))
+    return each_of({"repetition": repeats, "stochasticity": varies})
 
 
 def _hierarchy_goes_with_flexibility(a: Analysis) -> Verdict:
-    parts = []
+    parts = {}
     for level in META_PRIORS:  # Both environments together; hierarchy is the mean of the layers.
         by_layer = a.rows("hierarchy", meta_prior=level, layer=list(LAYERS))
         hierarchy = by_layer.groupby("trial", as_index=False)[["value"]].mean()
         flexibility = a.rows(BEHAVIORAL, meta_prior=level)
         pair = (rows[["trial", "value"]] for rows in (hierarchy, flexibility))
-        verdict = a.judge(verdicts.correlation, *pair, int(level == "strong"))
-        parts.append(labelled(level, verdict))
-    return all_of(*parts)
+        parts[level] = a.judge(verdicts.correlation, *pair, int(level == "strong"))
+    return each_of(parts)
 
 
 def _division_of_labour(a: Analysis) -> Verdict:
@@ -118,11 +117,11 @@ def _division_of_labour(a: Analysis) -> Verdict:
         "target and bias": ("left_entries_change", [(MIDDLE, HIGHER, LOWER)]),
         "noise": ("home_variance_change", lower_leads),
     }
-    return all_of(
-        *(
-            labelled(role, _within_normal(a, measure, "layer", *orders))
+    return each_of(
+        {
+            role: _within_normal(a, measure, "layer", *orders)
             for role, (measure, orders) in roles.items()
-        )
+        }
     )
 
 
