@@ -59,6 +59,15 @@ def as_numbers(name: str, values: Any, dtype: DTypeLike = np.float32) -> Array:
         ) from None
 
 
+def as_levels(name: str, given: Any, most: float = math.inf) -> tuple[float, ...]:
+    """Check a setting that lists the sizes that a condition can take."""
+    levels = tuple(as_numbers(name, given, np.float64).ravel().tolist())
+    require(levels, name, "at least one value", given)
+    for level in levels:
+        require_number(name, level, most=most)
+    return levels
+
+
 def require_finite(name: str, values: Array, *, allow_missing: bool = False) -> None:
     """Refuse infinities, and NaN unless it may stand for a missing value."""
     bad = np.isinf(values) if allow_missing else ~np.isfinite(values)

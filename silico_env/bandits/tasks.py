@@ -8,7 +8,7 @@ import numpy as np
 from silico_env.bandits.schedule import BanditTask, Schedule
 from silico_env.checks import (
     Array,
-    as_numbers,
+    as_levels,
     require,
     require_choice,
     require_count,
@@ -129,11 +129,7 @@ class NAlternative(BanditTask):
             require(self.active <= self.alternatives, "active", expected, self.active)
         for name in ("two_share", "follow", "hazard"):
             require_number(name, getattr(self, name), most=1)
-        strengths = tuple(as_numbers("strengths", self.strengths, float).ravel().tolist())
-        require(strengths, "strengths", "at least one value", self.strengths)
-        for strength in strengths:
-            require_number("strengths", strength)
-        object.__setattr__(self, "strengths", strengths)
+        object.__setattr__(self, "strengths", as_levels("strengths", self.strengths))
 
     @property
     def n_actions(self) -> int:

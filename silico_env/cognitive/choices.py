@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from silico_env.checks import Array, as_numbers, require, require_count, require_finite
+from silico_env.checks import Array, as_levels, as_numbers, require, require_count, require_finite
 from silico_env.cognitive.draws import Draws
 from silico_env.cognitive.responses import ResponseTask, at_last_step
-from silico_env.cognitive.task import DEFINING, Script, as_levels, draw_signed, favours_first
+from silico_env.cognitive.task import DEFINING, Script, draw_signed, favours_first
 from silico_env.cognitive.trials import Trials
 
 ONE_HOT = np.eye(3, dtype=np.float32)

@@ -5,10 +5,10 @@ from math import pi, tau
 
 import numpy as np
 
-from silico_env.checks import Array
+from silico_env.checks import Array, as_levels
 from silico_env.cognitive.draws import Draws
 from silico_env.cognitive.rings import RingTask, angle_between
-from silico_env.cognitive.task import DEFINING, Script, as_levels, draw_signed, favours_first
+from silico_env.cognitive.task import DEFINING, Script, draw_signed, favours_first
 
 DISTINCT = pi / 9  # A distractor or a non-matching test is at least 20 degrees from the cue.
 STRENGTH = (0.8, 1.2)  # the range of the mean of two competing stimuli

@@ -10,7 +10,6 @@ import numpy as np
 
 from silico_env.checks import (
     Array,
-    as_numbers,
     as_shaped,
     require,
     require_choice,
@@ -240,15 +239,6 @@ def _look_up(*tables: tuple[Array, Array]) -> list[Array]:
         out = out.reshape(*rows.shape, channels)
         results.append(table.reshape(-1, channels).take(rows, axis=0, out=out, mode="wrap"))
     return results
-
-
-def as_levels(name: str, given: Any, most: float) -> tuple[float, ...]:
-    """Check a setting that lists the sizes that a condition can take."""
-    levels = tuple(as_numbers(name, given, np.float64).ravel().tolist())
-    require(levels, name, "at least one value", given)
-    for level in levels:
-        require_number(name, level, most=most)
-    return levels
 
 
 def draw_signed(draw: Draws, levels: tuple[float, ...]) -> Array:
