@@ -57,8 +57,8 @@ class Budget:
     def epochs(self) -> int:
         return self.checkpoints[-1]
 
-    def training_set(self, variance: float) -> Episodes:
-        return self._episodes("SilicoReachStationary-v0", TRAINING_SEED, variance)
+    def training_set(self, variance: float, seed: int = TRAINING_SEED) -> Episodes:
+        return self._episodes("SilicoReachStationary-v0", seed, variance)
 
     def test_set(self, variance: float, env_id: str = "SilicoReach-v0") -> Episodes:
         return self._episodes(env_id, TEST_SEED, variance)

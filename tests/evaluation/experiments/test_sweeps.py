@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from silico_env.agents import PVRNNAgent
-from silico_env.evaluation.study import Study, load_experiment, report, run_study, select
+from silico_env.evaluation.experiments import interventions
+from silico_env.evaluation.study import Study, Trial, load_experiment, report, run_study, select
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -55,3 +56,17 @@ def test_the_interventions_run_and_judge_their_claims(tmp_path, name):
     assert select(study.table, "hierarchy", layer="layer1")["value"].nunique() == len(study.trials)
     report(tmp_path, experiment)
     assert "inconclusive" in (tmp_path / "verdicts.csv").read_text()
+
+
+@pytest.mark.parametrize(("name", "changes"), [("noise-timing", True), ("noise-dose", False)])
+def test_all_groups_change_sequences_halfway_or_none_does(tmp_path, monkeypatch, name, changes):
+    """A change restarts the optimiser, which would otherwise pass for an effect of noise."""
+    seen = []
+    monkeypatch.setattr(interventions, "develop", lambda *given, **_: seen.append(given[2]))
+    experiment = load_experiment(name, "tiny")
+    for condition in experiment.conditions:
+        experiment.run(Trial(condition, 0, experiment.settings, tmp_path))
+    halves = [[episodes.observations for episodes in each.values()] for each in seen]
+    assert [(early != late).any() for early, late in halves] == [changes] * len(
+        experiment.conditions
+    )
