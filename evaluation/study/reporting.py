@@ -1,17 +1,16 @@
 """A study's report: each claim beside what the table says about it."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import matplotlib.pyplot as plt
 import pandas as pd
 
 from silico_env.checks import require
 from silico_env.evaluation.page import embed, render
-from silico_env.evaluation.study.experiment import Claim, Experiment, Plot, Verdict
+from silico_env.evaluation.study.experiment import Claim, Experiment, Outcome, Plot, Verdict
 from silico_env.evaluation.study.folder import Study, write_text
 from silico_env.evaluation.study.manifest import require_same_design
 from silico_env.evaluation.study.progress import last_line
@@ -48,7 +47,7 @@ def report(folder: str | os.PathLike[str], experiment: Experiment | None = None)
         experiment=experiment,
         study=study,
         claims=[rows.to_dict("records") for _, rows in verdicts.groupby("claim", sort=False)],
-        tally=Counter(verdicts.loc[verdicts["headline"].astype(bool), "verdict"]),
+        tally=tally(verdicts),
         figures=[_draw(plot, study) for plot in experiment.figures],
         missing=study.table.query("value.isna()").groupby("measure").size().to_dict(),
         last_line=last_line,
@@ -79,6 +78,12 @@ def judge(study: Study, experiment: Experiment) -> pd.DataFrame:
         for index, (variant, verdict) in enumerate(_variants(claim, table, study).items())
     ]
     return pd.DataFrame(rows, columns=VERDICT_COLUMNS)
+
+
+def tally(verdicts: pd.DataFrame) -> dict[str, list[Any]]:
+    """The claims of `judge`'s table that have each headline verdict."""
+    headline = verdicts[verdicts["headline"].astype(bool)]
+    return {o: headline.loc[headline["verdict"] == o, "claim"].tolist() for o in get_args(Outcome)}
 
 
 def _experiment_of(study: Study) -> Experiment:

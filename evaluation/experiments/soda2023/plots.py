@@ -55,6 +55,16 @@ def _mark_copy_last(ax: Axes, study: Study) -> None:
     ax.axhline(floor, color="0.4", linestyle="--", linewidth=0.8)
 
 
+def _same_scale(*axes: Axes) -> None:
+    limits = [limit for ax in axes for limit in ax.get_ylim()]
+    for ax in axes:
+        ax.set_ylim(min(limits), max(limits))
+
+
+def _legend_above(figure: Figure, ax: Axes) -> None:
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=3)
+
+
 def trajectories(study: Study) -> Figure:
     figure, axes = panels(2, size=(3.6, 3.4))
     for ax, (name, variance) in zip(axes, VARIANCES.items(), strict=True):
@@ -95,9 +105,7 @@ def flexibility(study: Study) -> Figure:
         if measure == BEHAVIORAL:
             _mark_copy_last(ax, study)
     for left, right in zip(axes[0::2], axes[1::2], strict=True):
-        limits = [*left.get_ylim(), *right.get_ylim()]
-        left.set_ylim(min(limits), max(limits))
-        right.set_ylim(min(limits), max(limits))
+        _same_scale(left, right)
     return figure
 
 
@@ -124,6 +132,7 @@ def ablation(study: Study) -> Figure:
         rows = pd.concat([rows[rows["flipped"] == label] for label in labels.values()])
         boxes(ax, rows, ("flipped", "meta_prior"), f"{preset} inference, with one setting flipped")
         _mark_copy_last(ax, study)
+    _same_scale(*axes)
     return figure
 
 
@@ -140,7 +149,7 @@ def development(study: Study) -> Figure:
     figure, axes = panels(len(curves), columns=4, size=(2.8, 2.6))
     for ax, (title, rows) in zip(axes, curves.items(), strict=True):
         lines(ax, rows, "epoch", "meta_prior", title)
-    axes[0].legend(fontsize="small")
+    _legend_above(figure, axes[0])
     return figure
 
 
@@ -151,7 +160,7 @@ def test_time_meta_prior(study: Study) -> Figure:
         rows = select(table, measure, environment="stable", inference=list(factors))
         rows = rows.assign(factor=rows["inference"].map(factors))
         lines(ax, rows, "factor", "meta_prior", f"{measure.split('_')[0]}, {preset}")
-    axes[0].legend(fontsize="small")
+    _legend_above(figure, axes[0])
     return figure
 
 

@@ -41,6 +41,7 @@ def test_the_report_sets_our_statistic_beside_the_published_one(committed, undis
     ours = f"F(1,4) = {stats.f_oneway(*(values for _, values in groups)).statistic:.2f}"
     for text in (ours, "F(1,4) = 99.00", "6 of 6", "1 replicated", "budget", "&lt;far&gt;"):
         assert text in page
+    assert "1 replicated</span> (1)," in page and "0 inconclusive</span>." in page
     assert "provisional" not in page and "<far>" not in page
     (source,) = re.findall(r'(?:src|href)="(.*?)"', page)
     assert base64.b64decode(source.removeprefix("data:image/png;base64,")).startswith(b"\x89PNG")

@@ -176,6 +176,9 @@ def test_parts_combine_to_the_worst():
     assert verdicts.all_of(good, unclear).outcome == UNCLEAR
     both = verdicts.all_of(verdicts.labelled("x", unclear), bad)
     assert both == Verdict(C, "x: i; c", (f"x: {UNCLEAR}", C))
+    assert verdicts.each_of({"x": good, "y": bad}) == Verdict(
+        C, "x: r; y: c", (f"x: {R}", f"y: {C}")
+    )
 
 
 def every_verdict(data, **options):
