@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: benchmark test lint docs speed gallery
+.PHONY: benchmark test lint docs speed gallery soda2023
 
 benchmark: .venv/.core
 	$(BIN)/silico benchmark
@@ -28,6 +28,9 @@ speed: .venv/.dev
 
 gallery: .venv/.dev
 	$(BIN)/python docs/gallery/render.py
+
+soda2023: .venv/.dev
+	$(BIN)/python docs/soda2023/render.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

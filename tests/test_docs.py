@@ -27,6 +27,13 @@ def test_the_python_code_runs(page, tmp_path, monkeypatch):
     exec("\n".join(code), {})
 
 
+def test_the_study_page_loads_its_network(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    names = {}
+    exec(*blocks("docs/soda2023/index.md", "python"), names)
+    assert names["strong"].settings.meta_prior[0] == 10
+
+
 def test_the_sweep_loads(tmp_path):
     (tmp_path / "sweep.toml").write_text(*blocks("docs/experiments.md", "toml"))
     assert len(load_experiment(str(tmp_path / "sweep.toml")).conditions) == 6

@@ -1,3 +1,5 @@
+import re
+import runpy
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,11 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors.numpy import load_file
+from scipy import stats
 
 from silico_env.agents import PVRNNAgent
+from silico_env.agents.pretrained import META_PRIORS
 from silico_env.evaluation.experiments import development
 from silico_env.evaluation.experiments.budget import Budget
-from silico_env.evaluation.experiments.measures import repetition, stochasticity
+from silico_env.evaluation.experiments.measures import hierarchy_rows, repetition, stochasticity
 from silico_env.evaluation.experiments.soda2023.networks import CONDITIONS, variants
 from silico_env.evaluation.study import Study, Trial, load_experiment, report, run_study, select
 
@@ -126,10 +130,44 @@ def test_the_ablation_finds_the_setting_that_was_made_to_matter(tiny):
         assert (verdict.outcome == "replicated") == ("overshoot" in claim.statement), claim
 
 
-def test_the_committed_table_belongs_to_the_paper_preset_so_that_its_run_can_go_on():
-    study = Study(ROOT / "docs" / "soda2023" / "paper")
-    design = load_experiment("soda2023", "paper").design()
-    assert {key: study.manifest[key] for key in design} == design
-    assert len(study.trials) == 120
-    final = select(study.table, "behavioral_flexibility", epoch=200_000, inference="published")
-    assert len(final) == len(study.finished) > 0
+@pytest.fixture(scope="module")
+def paper():
+    return Study(ROOT / "docs/soda2023/paper")
+
+
+def test_every_network_of_the_committed_study_is_there_and_fully_trained(paper):
+    assert len(paper.finished) == 120
+    assert paper.table["value"].notna().all()
+    for trial in paper.trials:
+        agent = PVRNNAgent.load(development.checkpoint(trial.folder, 200_000))
+        assert (agent.epochs, agent.seed) == (200_000, development.network_seed(trial))
+        assert agent.settings.meta_prior[0] == META_PRIORS[trial.condition["meta_prior"]]
+
+
+def test_a_committed_network_has_the_hierarchy_that_the_table_gives_it(paper):
+    agent = PVRNNAgent.load(development.checkpoint(paper.folder / "trials/c2-s7", 200_000))
+    again = [row["value"] for row in hierarchy_rows(agent, Budget.preset("paper"), agent.seed)]
+    listed = select(paper.table, "hierarchy", trial="c2-s7", epoch=200_000)["value"]
+    np.testing.assert_allclose(again, listed, atol=0.1)  # Another processor rounds differently.
+
+
+def test_the_page_says_what_the_committed_tables_do(paper):
+    render = runpy.run_path(ROOT / "docs/soda2023/render.py")
+    page = (ROOT / "docs/soda2023/index.md").read_text(encoding="utf-8")
+    assert render["page"](render["judged"]()) == page
+    counts = re.search(r"(\d+) replicated .*?(\d+) contradicted .*?(\d+) inconclusive", page, re.S)
+    headline = "{} replicated, {} were contradicted and {} are inconclusive".format(
+        *counts.groups()
+    )
+    assert headline in (ROOT / "README.md").read_text(encoding="utf-8")
+
+    # Claim 1 once more, with none of the project's statistics.
+    rows = paper.table.query(
+        "measure == 'behavioral_flexibility' and epoch == 200_000 and inference == 'published'"
+        " and environment == 'stable'"
+    )
+    groups = []
+    for _, values in rows.groupby("meta_prior")["value"]:
+        low, high = np.percentile(values, [25, 75])
+        groups.append(values[values.between(low - 1.5 * (high - low), high + 1.5 * (high - low))])
+    assert f"F(2,{sum(map(len, groups)) - 3}) = {stats.f_oneway(*groups).statistic:.2f}" in page
