@@ -9,10 +9,10 @@ from pathlib import Path
 import yardstick
 
 NETWORKS, EPOCHS = 4, 30_000
-SWEEP = """
-seeds = {seeds}
+SWEEP = f"""
+seeds = {NETWORKS}
 agent.meta_prior = [1, 1, 1]
-fit = {{epochs = {epochs}, learning_rate = 0.001}}
+fit = {{epochs = {EPOCHS}, learning_rate = 0.001}}
 test = {{episodes = 18, tiers = []}}
 """
 BARE = """
@@ -37,7 +37,7 @@ def machine_speed_up():
 if __name__ == "__main__":
     y, ceiling = yardstick.seconds(15), machine_speed_up()
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "sweep.toml").write_text(SWEEP.format(seeds=NETWORKS, epochs=EPOCHS))
+        Path(folder, "sweep.toml").write_text(SWEEP)
         # Compiles, if need be.
         run(SILICO, "benchmark", "--epochs", 1, "--episodes", 2, cwd=folder)
         one, two = (

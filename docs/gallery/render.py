@@ -3,13 +3,13 @@
 A study that is missing is run first. To run one afresh, delete its folder.
 """
 
-from collections import Counter
 from pathlib import Path
 
 from jinja2 import Template
 
 from silico_env.evaluation.study import Study, judge, load_experiment, run_study
 from silico_env.evaluation.study.registry import CIRCUIT_MODELS
+from silico_env.evaluation.study.reporting import tally
 
 HERE = Path(__file__).parent
 LONGEST = 160  # characters of a statistic
@@ -62,14 +62,14 @@ def entry(name):
     claims["ours"] = claims["ours"].where(claims["ours"].str.len() <= LONGEST, "see the report")
     cells = claims[["statement", "verdict", "ours"]].replace(r"([|*])", r"\\\1", regex=True)
     remarks = HERE / name / "remarks.txt"
-    tally = Counter(claims["verdict"])
+    counts = {word: len(numbers) for word, numbers in tally(claims).items() if numbers}
     return {
         "name": name,
         "model": MODELS[name],
         "study": study,
         "experiment": experiment,
         "claims": "\n".join("| " + " | ".join(row) + " |" for row in cells.to_numpy()),
-        "tally": ", ".join(f"{tally[word]} {word}" for word in sorted(tally, reverse=True)),
+        "tally": ", ".join(f"{counts[word]} {word}" for word in sorted(counts, reverse=True)),
         "remarks": remarks.read_text(encoding="utf-8").strip() if remarks.exists() else "",
     }
 

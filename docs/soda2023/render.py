@@ -10,6 +10,7 @@ import pandas as pd
 from jinja2 import StrictUndefined, Template
 
 from silico_env.agents.pretrained import META_PRIORS
+from silico_env.evaluation.experiments.budget import Budget
 from silico_env.evaluation.experiments.measures import INFERENCES
 from silico_env.evaluation.experiments.soda2023.claims import BEHAVIORAL, COGNITIVE, LAYERS, PAPER
 from silico_env.evaluation.experiments.soda2023.networks import CONDITIONS, DIFFERENCES, flipped
@@ -18,7 +19,7 @@ from silico_env.evaluation.study.reporting import tally
 from silico_env.evaluation.study.statistics import Anova
 
 HERE = Path(__file__).parent
-EPOCHS = 200_000
+EPOCHS = Budget.preset("paper").epochs
 LONGEST = 160  # characters of a statistic
 STUDIES = {"paper": ("soda2023", "paper")} | {
     name: (name, "quick") for name in ("meta-prior-by-layer", "noise-dose", "noise-timing")
@@ -140,9 +141,10 @@ def page(verdicts):
 
 def save_figures():
     for folder, source in STUDIES.items():
+        study = Study(HERE / folder)
         for plot in load_experiment(*source).figures:
             name = plot.title.lower().replace(" ", "-")
-            plot.draw(Study(HERE / folder)).savefig(HERE / folder / f"{name}.png", dpi=90)
+            plot.draw(study).savefig(HERE / folder / f"{name}.png", dpi=90)
 
 
 if __name__ == "__main__":
