@@ -7,6 +7,7 @@ from itertools import product
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from silico_env.agents.pretrained import VARIANCES
 from silico_env.agents.pvrnn.agent import PVRNNAgent
@@ -149,6 +150,7 @@ def development(study: Study) -> Figure:
     figure, axes = panels(len(curves), columns=4, size=(2.8, 2.6))
     for ax, (title, rows) in zip(axes, curves.items(), strict=True):
         lines(ax, rows, "epoch", "meta_prior", title)
+        ax.xaxis.set_minor_locator(LogLocator(subs=[3]))  # Over one decade, more labels collide.
     _legend_above(figure, axes[0])
     return figure
 
